@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from detector.live.history_writer import HistoryWriter
     from detector.live.recorder import Recorder
 
+IDLE_S = 0.6  # The audio that is scored at once while a gated model is far from an event.
 _CAPTURE_EXIT_S = 2.0  # A driver that hangs is left behind.
 
 log = logging.getLogger(__name__)
@@ -180,7 +181,7 @@ class Listener:
 
     def _consume(self) -> None:
         is_recording = isinstance(self.source, AudioFile | Playback)
-        while not self._must_stop and (blocks := self._ring.take(2 * BLOCK_S)) is not None:
+        while not self._must_stop and (blocks := self._next_blocks()) is not None:
             self._follow_changes()
             for block in blocks:
                 if self._must_stop:
@@ -193,6 +194,11 @@ class Listener:
                     self._end_stretch()
         if self._capture_error:
             raise self._capture_error
+
+    def _next_blocks(self) -> list[Block] | None:
+        """Waking up costs more than scoring, so it sleeps longer while no event is near."""
+        wanted_s = IDLE_S - BLOCK_S / 2 if self._stretch and self._stretch.is_idle else 0.0
+        return self._ring.take(wanted_s + 2 * BLOCK_S, wanted_s)
 
     def _follow_changes(self) -> None:
         """Take up a new model, and note it and new settings in the history."""
@@ -208,7 +214,7 @@ class Listener:
             self._writer.add_settings(self._written_settings, self.model)
 
     def _hear(self, block: Block) -> None:
-        if self._stretch and block.number != self._stretch.last.number + 1:
+        if self._stretch and not block.follows(self._stretch.last):
             self._end_stretch()
         stretch = self._stretch or Stretch(block, self.model, self.settings, self.growth)
         missing_s = block.start_s - self.position_s

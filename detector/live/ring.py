@@ -5,6 +5,8 @@ import time
 from collections import deque
 from typing import NamedTuple
 
+import numpy as np
+
 from curation.audio import Samples
 
 CAPACITY_S = 20.0
@@ -16,6 +18,10 @@ class Block(NamedTuple):
     number: int  # A jump in the numbers means that audio is missing.
     start_s: float  # Since listening began, missing audio included.
     wall_s: float  # The same moment, in Unix time.
+    parts: int = 1  # The written blocks that were joined in it.
+
+    def follows(self, other: "Block") -> bool:
+        return self.number == other.number + other.parts
 
     @property
     def duration_s(self) -> float:
@@ -37,7 +43,7 @@ class Ring:
         self._capacity_s = capacity_s
         self._changed = threading.Condition(threading.Lock())
         self._blocks: deque[Block] = deque()
-        self._held_s = 0.0
+        self._held_s = self._wanted_s = 0.0
         self._is_overrunning = False
         self._number = 0
         # Time is a count of samples from the last gap, as a sum of durations would drift.
@@ -63,7 +69,8 @@ class Ring:
                 self._drop_oldest()
             self._blocks.append(block)
             self._held_s += duration_s
-            self._changed.notify()
+            if self._has_enough():
+                self._changed.notify()
 
     def write_when_room(self, samples: Samples, rate_hz: int, wall_s: float | None = None) -> None:
         """For a source that can wait, and so need lose nothing."""
@@ -81,23 +88,30 @@ class Ring:
             self.overruns += 1
             self.dropped_s += missing_s
 
-    def take(self, timeout_s: float) -> list[Block] | None:
-        """All that is held, which is nothing after a timeout. None once closed and empty."""
+    def take(self, timeout_s: float, wanted_s: float = 0.0) -> list[Block] | None:
+        """All that is held, which may be nothing after a timeout. None once closed and empty.
+
+        It sleeps until there are `wanted_s` of audio, and joins those into the first block.
+        """
         with self._changed:
-            self._changed.wait_for(lambda: self._blocks or self.closed.is_set(), timeout_s)
+            self._wanted_s = wanted_s
+            self._changed.wait_for(lambda: self._has_enough() or self.closed.is_set(), timeout_s)
             if not self._blocks and self.closed.is_set():
                 return None
             blocks = list(self._blocks)
             self._blocks.clear()
             self._held_s, self._is_overrunning = 0.0, False
             self._changed.notify()
-            return blocks
+        return _with_first_joined(blocks, wanted_s)
 
     def close(self) -> None:
         """From either side: no more will be written."""
         with self._changed:
             self.closed.set()
             self._changed.notify_all()
+
+    def _has_enough(self) -> bool:
+        return bool(self._blocks) and self._held_s >= self._wanted_s
 
     def _has_room(self, duration_s: float) -> bool:
         return not self._blocks or self._held_s + duration_s <= self._capacity_s
@@ -108,3 +122,16 @@ class Ring:
         self.dropped_s += dropped_s
         self.overruns += not self._is_overrunning
         self._is_overrunning = True
+
+
+def _with_first_joined(blocks: list[Block], wanted_s: float) -> list[Block]:
+    """As many as make `wanted_s`, and never across a gap."""
+    parts = blocks[:1]
+    for block in blocks[1:]:
+        if block.start_s - parts[0].start_s >= wanted_s or not block.follows(parts[-1]):
+            break
+        parts.append(block)
+    if len(parts) < 2:
+        return blocks
+    samples = np.concatenate([it.samples for it in parts])
+    return [parts[0]._replace(samples=samples, parts=len(parts)), *blocks[len(parts) :]]

@@ -27,7 +27,9 @@ class Stretch:
         self.decider = Decider(model.info.labels, settings)
         self.last = first
         self.inferences: list[Inference] = []  # Those of the last block.
-        self._scorer = Scorer(model, first.rate_hz, growth=growth, may_idle=True)
+        self.is_idle = False  # Whether the last score is so low that no event is near.
+        self._idle_below = model.info.idle_below
+        self._scorer = Scorer(model, first.rate_hz, growth=growth)
         self._origin_s = first.start_s
         self._frames = 0
         self._unbilled_s = 0.0  # Spent on blocks that completed no frame.
@@ -46,6 +48,8 @@ class Stretch:
         frames = self._scorer.push(block.samples)
         self._frames += len(frames)
         detections = self.decider.push(frames) if len(frames) else []
+        if len(frames):
+            self.is_idle = frames.scores[-1].max() < min(self._idle_below, settings.threshold / 2)
         self._unbilled_s += time.perf_counter() - started_s
         self.inferences = [
             Inference(new_s + self._overlap_s, self._unbilled_s / len(frames))

@@ -16,7 +16,6 @@ from detector.runtime.info import ModelError, ModelInfo
 from detector.runtime.model import Model
 
 MAX_GROWTH = 10.0
-IDLE_HOPS = 4
 MAX_SAMPLE = 2.0**31  # Full scale is 1, but some programs save integers as floats, unscaled.
 
 
@@ -25,9 +24,6 @@ class Scorer:
 
     `growth` turns on the adaptive frame of a windowed model: the seconds by which it grows for each
     second at `threshold`, which is the model's own unless given.
-
-    With `may_idle`, a gated model that is far from an event takes a few frames at once: the same
-    frames, a little later. Live, waking the network costs more than running it.
     """
 
     def __init__(
@@ -38,7 +34,6 @@ class Scorer:
         growth: float = 0.0,
         threshold: float | None = None,
         embed: bool = False,
-        may_idle: bool = False,
     ) -> None:
         require_valid_growth(model, growth)
         if not embed:
@@ -48,15 +43,12 @@ class Scorer:
         self.threshold = threshold or model.info.decision.threshold
         self._growth = growth
         self._embed = embed
-        self._idle_below = model.info.idle_below if may_idle else 0
         self.reset()
 
     def reset(self) -> None:
         """Forget the stream, and count time from 0 again."""
         info = self.model.info
         self._framer = self._new_framer()
-        self._waiting: list[Samples] = []
-        self._latest = 1.0  # The last frame's highest score.
         self._to_mono = live_to_mono(self.rate_hz)
         self._resampler = None
         if self.rate_hz != info.rate_hz:
@@ -66,12 +58,7 @@ class Scorer:
         """The frames that these (samples,) or (samples, channels) complete, which may be none."""
         samples = require_sound(np.asarray(samples, np.float32))
         mono = self._to_mono(samples) if samples.ndim == 2 else samples
-        if self._is_idle(mono):
-            self._waiting.append(mono.copy())
-            return self._joined([])
-        frames = self._joined(self._framer.push(self._resampled(mono)))
-        self._latest = float(frames.scores[-1].max()) if len(frames) else self._latest
-        return frames
+        return self._joined(self._framer.push(self._resampled(mono)))
 
     def flush(self) -> Frames:
         """End the stream: score what is left of it, and reset."""
@@ -85,17 +72,7 @@ class Scorer:
         self.reset()
         return Frames.join([self.push(samples), self.flush()])
 
-    def _is_idle(self, mono: Samples) -> bool:
-        info = self.model.info
-        if self._latest >= min(self._idle_below, self.threshold / 2):
-            return False
-        held_s = (sum(map(len, self._waiting)) + len(mono)) / self.rate_hz
-        return held_s < (IDLE_HOPS - 0.5) * info.hop_samples / info.rate_hz
-
     def _resampled(self, mono: Samples, *, is_last: bool = False) -> Samples:
-        """After all that has been waiting."""
-        if self._waiting:
-            mono, self._waiting = np.concatenate([*self._waiting, mono]), []
         if self._resampler:
             mono = self._resampler.resample_chunk(np.ascontiguousarray(mono), last=is_last)
         return mono

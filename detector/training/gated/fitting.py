@@ -28,6 +28,7 @@ from detector.training.trainer import train
 
 # Fixed, so that `opens_at` always means the same, and a new threshold needs no new gate.
 GATE_KEYS = {"false_alarm_cost": 3.0, "decision": DecisionSettings(smoothing_frames=3)}
+IDLE_SCORE = 0.05  # From here, scores seldom reach 0.5 before an idle listener next wakes.
 
 
 class Gated(Streaming):
@@ -69,14 +70,15 @@ class GatedRecipe(TrainingRecipe, ModelKind):
         count, raw = len(corpus.labels), scratch / "uncalibrated.onnx"
         save_model(join(scales=[1] * count, shifts=[0] * count), gate.info, raw)
         fits = self._calibrations(Model(raw), examples)
-        idle = np.array(closed_log_odds(logit(config.opens_at), weight))
+        closed = np.array(closed_log_odds(logit(config.opens_at), weight))
+        idle_below = max(IDLE_SCORE, min(float(it(closed)) for it in fits))
         details = dict(zip(corpus.labels, map(asdict, fits), strict=True))
         sources = [backbone.info.provenance, gate.info.provenance, corpus.provenance]
         provenance = Provenance.of_all([*sources, Provenance(notes={"validation": details})])
         changes = {
             "name": self.name,
             "decision": self.decision,
-            "front_end": gate.info.front_end | {IDLE_BELOW: min(float(it(idle)) for it in fits)},
+            "front_end": gate.info.front_end | {IDLE_BELOW: idle_below},
             "provenance": provenance,
         }
         graph = join(scales=[it.scale for it in fits], shifts=[it.shift for it in fits])

@@ -14,7 +14,7 @@ from detector.runtime.frames import Frames
 from detector.runtime.info import IDLE_BELOW
 from detector.runtime.model import Model
 from detector.runtime.scorer import Scorer
-from tests.support.tone_models import HOP, RATE_HZ, scene, streaming_model, tone
+from tests.support.tone_models import RATE_HZ, scene, streaming_model, tone
 
 WINDOW = 15_600
 
@@ -63,22 +63,14 @@ def test_the_verifier_hears_the_window_that_ends_with_its_frame(model):
     )
 
 
-@given(cuts=st.lists(st.integers(0, 6 * RATE_HZ), max_size=40), may_idle=st.booleans())
-def test_blocks_make_no_difference(model, cuts, may_idle):
+@given(cuts=st.lists(st.integers(0, 6 * RATE_HZ), max_size=40))
+def test_blocks_make_no_difference(model, cuts):
     samples = scene(6, ("beep", 0.75, 1.1), ("whistle", 1, 4), ("beep", 3.3, 5), amplitude=0.4)
-    scorer = Scorer(model, may_idle=may_idle)
+    scorer = Scorer(model)
 
     frames = Frames.join([*map(scorer.push, np.split(samples, sorted(cuts))), scorer.flush()])
 
     np.testing.assert_allclose(frames.scores, Scorer(model).score(samples).scores, atol=1e-5)
-
-
-def test_it_idles_only_until_the_gate_stirs(model):
-    scorer = Scorer(model, may_idle=True)
-
-    counts = [len(scorer.push(hop)) for hop in scene(1.6, ("beep", 1, 1.6)).reshape(-1, HOP)]
-
-    assert counts == [1, *[0, 0, 0, 4] * 3, 1, 1, 1]
 
 
 def test_other_scores_do_not_inherit_the_idle_level(model):

@@ -1,6 +1,8 @@
 import os
 import threading
+from collections import Counter
 from datetime import datetime
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -11,12 +13,13 @@ from hypothesis import strategies as st
 from curation.core.errors import InputError
 from detector.live import condition
 from detector.live.bench import bench
-from detector.live.listener import Listener
+from detector.live.listener import IDLE_S, Listener
 from detector.live.ring import CAPACITY_S, Ring
 from detector.live.sources import AudioFile, Playback, RawPcm
+from detector.runtime.info import IDLE_BELOW
 from detector.scanning.files import scan
 from tests.support.live import Knob, ended, noisy, reports_of, running, wait_until
-from tests.support.tone_models import RATE_HZ, windowed_model
+from tests.support.tone_models import RATE_HZ, streaming_model, windowed_model
 
 BEEPS = [("beep", 1, 3), ("beep", 5.5, 8)]
 EDGE_S = 0.11  # An edge is good to one frame.
@@ -82,8 +85,37 @@ def test_an_overrun_is_counted_and_moves_no_later_event(model):
     assert listener.status().dropped_s == pytest.approx(60 - CAPACITY_S, abs=2 * EDGE_S)
 
 
-@given(st.lists(st.integers(0, 700), max_size=60))
-def test_the_ring_is_bounded_and_accounts_for_every_sample(steps):
+def test_it_scores_several_frames_at_once_only_while_no_event_is_near(tmp_path):
+    model = streaming_model(tmp_path / "idling.onnx", front_end={IDLE_BELOW: 0.05})
+    samples = noisy(3, ("beep", 1.1, 2))
+    listener, counts, reports = Listener(Playback([samples], RATE_HZ, True), model), Counter(), []
+    listener.on_inference.append(lambda _: counts.update([round(listener.position_s, 1)]))
+    listener.on_report.append(reports.append)
+
+    listener.run()
+
+    assert counts[1.6] == counts[1.7] == 1
+    assert max(counts.values()) == round(IDLE_S * 10)
+    assert_same_events(
+        ended(reports), ended(reports_of(Playback([samples], RATE_HZ, False, 3), model))
+    )
+
+
+def test_the_ring_joins_no_blocks_across_a_gap():
+    ring = Ring()
+    for missing_s in (0, 0, 0.05, 0):
+        if missing_s:
+            ring.skip(missing_s)
+        ring.write(noisy(0.1), RATE_HZ)
+
+    joined, third, fourth = ring.take(0, wanted_s=1)
+
+    assert (joined.end_s, third.start_s) == pytest.approx((0.2, 0.25))
+    assert (third.follows(joined), fourth.follows(third)) == (False, True)
+
+
+@given(st.lists(st.integers(0, 700), max_size=60), st.sampled_from([0, 0.55]))
+def test_the_ring_is_bounded_and_accounts_for_every_sample(steps, wanted_s):
     """Each sample holds its own time in ms. A step of 0 is a read."""
     ring, written, taken = Ring(capacity_s=1), 0, 0
     for size in [*steps, 0]:
@@ -91,10 +123,11 @@ def test_the_ring_is_bounded_and_accounts_for_every_sample(steps):
             ring.write(np.arange(written, written + size, dtype=np.float32), 1000)
             written += size
             continue
-        blocks = ring.take(0)
+        blocks = ring.take(0, wanted_s)
         taken += (held := sum(len(block.samples) for block in blocks))
         assert held <= 1000
         assert all(block.samples[0] == round(1000 * block.start_s) for block in blocks)
+        assert all(later.follows(earlier) for earlier, later in pairwise(blocks))
     assert taken + round(1000 * ring.dropped_s) == written
 
 
