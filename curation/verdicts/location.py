@@ -26,7 +26,7 @@ _WITHHELD = Path(".sirenkit", "withheld.json")
 def log_path(recipe: "Recipe") -> Path:
     """Beside the recipe or, for a bundled one, under manifests/ in the working folder."""
     if recipe.file.path.parent == bundled_folder("recipes"):
-        return recipe.folder / "manifests" / recipe.name / "verdicts.jsonl"
+        return _begun_from_bundled(recipe.folder / "manifests" / recipe.name / "verdicts.jsonl")
     own = recipe.folder / f"{recipe.name}{SUFFIX}"
     for orphan in _orphans(own):
         fix = "append its lines to" if own.exists() else "rename it to"
@@ -38,9 +38,17 @@ def log_path(recipe: "Recipe") -> Path:
     return own
 
 
+def _begun_from_bundled(log: Path) -> Path:
+    """A recipe's own verdicts are part of its labels, and the user's go after them."""
+    bundled = bundled_folder("manifests") / log.parent.name / log.name
+    if bundled.is_file() and not log.exists():
+        with replacing(log) as scratch:
+            scratch.write_bytes(bundled.read_bytes())
+    return log
+
+
 def _orphans(own: Path) -> list[Path]:
     """The other logs in a folder for which it has no recipe, as a renamed recipe leaves them."""
-
     logs = {path.name.removesuffix(SUFFIX): path for path in own.parent.glob(f"*{SUFFIX}")}
     logs.pop(own.name.removesuffix(SUFFIX), None)
     for path in own.parent.glob("*.y*ml") if logs else []:

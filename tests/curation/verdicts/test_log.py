@@ -10,6 +10,7 @@ from sklearn.metrics import cohen_kappa_score
 
 import curation
 from curation.core.errors import DatasetError, InputError
+from curation.io.locations import bundled_folder
 from curation.io.verdict_log import log_hash, standing
 from curation.verdicts import Stretch, Verdict, VerdictLog, find_log, read_log
 from curation.verdicts.agreement import agreements
@@ -192,3 +193,15 @@ def test_an_event_index_covers_what_a_grid_of_seconds_does(changes):
     events = index.to_list()
     assert {(e["label"], n) for e in events for n in range(e["onset_s"], e["offset_s"])} == grid
     assert index.total_s("a") + index.total_s("b") == len(grid)
+
+
+def test_a_bundled_recipe_brings_its_verdicts_and_keeps_the_users(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    recipe = curation.load_recipe("siren-sesa")
+    bundled = (bundled_folder("manifests") / "siren-sesa/verdicts.jsonl").read_text()
+
+    log = log_path(recipe)
+
+    assert (log.is_relative_to(tmp_path), log.read_text()) == (True, bundled)
+    log.write_text(edited := bundled.partition("\n")[2])
+    assert log_path(recipe).read_text() == edited
