@@ -91,9 +91,9 @@ def class_entries(
     return rows[places >= 0], places[places >= 0].astype(np.intp)
 
 
-def listing_any(clips: pa.Table, classes: Sequence[str], column: str = "classes") -> Mask:
+def listing_any(clips: pa.Table, classes: Sequence[str]) -> Mask:
     """The clips that list one of these classes, be it only as a suggestion."""
-    return np.bincount(class_entries(clips, classes, column)[0], minlength=len(clips)) > 0
+    return np.bincount(class_entries(clips, classes)[0], minlength=len(clips)) > 0
 
 
 def is_suggested(clips: pa.Table) -> Mask:

@@ -13,14 +13,10 @@ from uuid import uuid4
 import pytest
 
 from tests.conftest import require
+from tests.support.node_services import free_port
 
 KEY, SECRET = "dummy-key", "dummy-secret-for-tests"
 PATIENCE_S = 180
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 def await_port(port, process):
