@@ -170,6 +170,36 @@ nasal-two-tone:  # From a whole tone apart, as French fire engines are, to a fif
   timbres: [nasal]
   opt_in: true
 
+fast-two-tone:
+  tones_hz: [[400, 450], [500, 640]]
+  transpose: [0.8, 1.15]
+  cycle_s: [0.45, 1]
+  timbres: [nasal, nasal, nasal, pneumatic, plain]
+  opt_in: true
+
+narrow-hi-lo:
+  tones_hz: [[1000, 1100], [840, 920]]
+  transpose: [0.7, 1.1]
+  cycle_s: [0.3, 1.4]
+  timbres: [electronic, electronic, plain]
+  opt_in: true
+
+three-tone:  # As `fr-ambulance`, but as it is recorded: nasal, and with a shorter pause.
+  tones_hz: [420, [500, 540], 420, 0]
+  shares: [2, 2, 2, 12]
+  transpose: [0.92, 1.1]
+  cycle_s: [1.6, 2.2]
+  timbres: [nasal, nasal, plain]
+  opt_in: true
+
+whoop:  # A yelp that rises slowly and drops at once.
+  pattern: sweep
+  tones_hz: [[450, 800], [1300, 2000]]
+  shares: [5, 1]
+  cycle_s: [0.2, 0.5]
+  timbres: [electronic, electronic, plain]
+  opt_in: true
+
 warble:  # An American "power call": it rests at its top, and dips.
   pattern: sweep
   tones_hz: [[450, 700], [850, 1300]]

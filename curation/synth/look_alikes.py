@@ -220,6 +220,31 @@ def _call(time_s: Track, rng: Generator) -> list[Voice]:
     return [Voice(pitch_hz, level * share, harmonics(rng)) for share in (vowel, 1 - vowel)]
 
 
+def _scream(time_s: Track, rng: Generator) -> list[Voice]:
+    """A whole breath on one note, which sags as the air runs out, wavers, and may break."""
+    lengths_s = log_uniform(rng, 0.9, 3) * rng.uniform(0.6, 1.4, 8)
+    notes = _notes(time_s, lengths_s, rng.uniform(0.2, 1.2, 8), rng)
+    progress = np.minimum(notes.age_s / notes.length_s, 1)
+    octaves = (
+        notes.held(rng.normal(0, 0.15, 8))
+        - rng.uniform(0, 0.6) * np.exp(-notes.age_s / log_uniform(rng, 0.04, 0.3))
+        - notes.held(rng.normal(0.12, 0.15, 8)) * progress
+        - notes.held(rng.uniform(0, 0.7, 8)) * progress ** rng.uniform(3, 10)
+        + notes.held(rng.choice([0, 0, 0, -0.3, 0.3], 8)) * (progress > rng.uniform(0.3, 0.8))
+        + rng.uniform(0.012, 0.04) * smooth(wander(time_s, rng.uniform(3, 8), rng), 0.1)
+        + log_uniform(rng, 0.005, 0.04) * wander(time_s, rng.uniform(25, 120), rng)
+    )
+    usual_hz = log_uniform(rng, 260, 1500)
+    mouth = np.log2(HARMONIC_NUMBERS * usual_hz / rng.uniform(900, 1600))  # Octaves from a formant.
+    amplitudes = gain_of(-rng.uniform(6, 16) * np.abs(mouth))
+    level = 0.3 * notes.level(0.08) * (1 - 0.7 * progress**4) * gain_of(2 * wander(time_s, 40, rng))
+    vowel = ease(0.5 + 0.5 * wander(time_s, 2, rng))
+    return [
+        Voice(usual_hz * 2**octaves, level * share, scattered(amplitudes, 4, rng))
+        for share in (vowel, 1 - vowel)
+    ]
+
+
 def _whine(time_s: Track, rng: Generator, coasts_s: Span = (0.1, 0.8)) -> list[Voice]:
     """Drills, saws and fans: a motor that spins up fast and sags under load, and its gears."""
     runs_s = log_uniform(rng, 0.6, 6) * rng.uniform(0.5, 1.5, 8)
@@ -315,6 +340,7 @@ LOOK_ALIKE_VOICES: dict[LookAlikeName, Callable[[Track, Generator], list[Voice]]
     "air-horn": partial(_horn, roots_hz=(110, 280)),
     "howl": _howl,
     "run-down": partial(_whine, coasts_s=(0.5, 2.5)),
+    "scream": _scream,
     "squeal": _squeal,
     "traction": _traction,
     "tram": _tram,

@@ -23,7 +23,7 @@ UsualLookAlike = Literal[
     "horn", "beeper", "alarm", "bell", "melody", "engine", "call", "whine", "hum"
 ]
 LookAlikeName = Literal[
-    UsualLookAlike, "air-horn", "howl", "run-down", "squeal", "traction", "tram"
+    UsualLookAlike, "air-horn", "howl", "run-down", "scream", "squeal", "traction", "tram"
 ]
 USUAL_LOOK_ALIKES: tuple[LookAlikeName, ...] = get_args(UsualLookAlike)
 LOOK_ALIKES: tuple[LookAlikeName, ...] = get_args(LookAlikeName)

@@ -96,8 +96,8 @@ def _nasal(pitch_hz: Track, level: Track, time_s: Track, rng: Generator) -> Voic
     octaves = np.log2(HARMONIC_NUMBERS / rng.uniform(2, 4))
     levels_db = -rng.uniform(5, 20) * np.abs(octaves)
     levels_db[0] = -rng.uniform(5, 45)
-    depth = rng.uniform(0.004, 0.02) * (rng.random() < VIBRATO_SHARE)
-    vibrato = 1 + depth * np.sin(2 * np.pi * rng.uniform(5, 13) * time_s)
+    depth = log_uniform(rng, 0.005, 0.045) * (rng.random() < VIBRATO_SHARE)
+    vibrato = 1 + depth * np.sin(2 * np.pi * rng.uniform(5, 15) * time_s)
     return Voice(pitch_hz * vibrato, level, scattered(gain_of(levels_db), 4, rng))
 
 
