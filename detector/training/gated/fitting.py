@@ -5,10 +5,12 @@ from functools import partial
 from typing import Annotated, Literal
 
 import numpy as np
+import onnx
 from pydantic import Field
 from scipy.special import logit
 
 from curation.core import Many, require_label, spelt_as
+from curation.io import replacing
 from detector.graphs.gating import closed_log_odds, gated
 from detector.graphs.saving import save_model
 from detector.metrics.counts import decimal
@@ -17,7 +19,12 @@ from detector.runtime.info import IDLE_BELOW, DecisionSettings, Provenance
 from detector.runtime.model import Model
 from detector.runtime.scorer import Scorer
 from detector.training.calibration import Calibration, calibrate_labels
-from detector.training.gated.verifier import fit_verifier, require_backbone, small_yamnet
+from detector.training.gated.verifier import (
+    BackboneLabels,
+    fit_verifier,
+    require_backbone,
+    small_yamnet,
+)
 from detector.training.networks.examples import ExampleSampler
 from detector.training.networks.fitting import NetworkKind, torch_to_ourselves
 from detector.training.networks.targets import clip_targets
@@ -59,12 +66,7 @@ class GatedRecipe(TrainingRecipe, ModelKind):
         }
         corpus.provenance.notes["recipe"]["model"]["backbone"] = backbone.info.name  # No path.
         gate, examples = self._trained_gate(job), ExampleSampler(self, corpus)
-        if config.backbone == "yamnet":
-            with torch_to_ourselves(self):
-                backbone = small_yamnet(examples, backbone, meanings, scratch / "backbone.onnx")
-        verifier = fit_verifier(
-            examples, gate, backbone, meanings, scratch / "normalised.onnx", job.jobs or None
-        )
+        verifier = self._fitted_verifier(job, examples, gate, backbone, meanings)
         window, weight = backbone.info.window_limits[1], config.verifier_weight
         join = partial(gated, gate, verifier, window, opens_at=config.opens_at, weight=weight)
         count, raw = len(corpus.labels), scratch / "uncalibrated.onnx"
@@ -109,6 +111,27 @@ class GatedRecipe(TrainingRecipe, ModelKind):
             offline=job.offline,
         )
         return Model(run.model)
+
+    def _fitted_verifier(
+        self,
+        job: TrainingJob,
+        examples: ExampleSampler,
+        gate: Model,
+        backbone: Model,
+        meanings: BackboneLabels,
+    ) -> onnx.ModelProto:
+        """Kept, as a change to how the two stages are joined or judged needs no new one."""
+        inputs = gate.content_id, backbone.content_id, self.model.backbone, repr(meanings)
+        path = job.checkpoint(*inputs, ignoring=["model", *GATE_KEYS]).with_suffix(".onnx")
+        if not path.exists():
+            small, normalised = path.with_name("backbone.onnx"), path.with_name("normalised.onnx")
+            if self.model.backbone == "yamnet":
+                with torch_to_ourselves(self):
+                    backbone = small_yamnet(examples, backbone, meanings, small)
+            graph = fit_verifier(examples, gate, backbone, meanings, normalised, job.jobs or None)
+            with replacing(path) as scratch:
+                scratch.write_bytes(graph.SerializeToString())
+        return onnx.load_from_string(path.read_bytes())
 
     def _calibrations(self, model: Model, examples: ExampleSampler) -> list[Calibration]:
         scorer, labels = Scorer(model), model.info.labels

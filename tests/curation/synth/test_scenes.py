@@ -98,6 +98,20 @@ def test_a_tram_draws_a_line_as_steep_as_recorded_ones():
     assert min(slopes_hz_s) < 0 < max(slopes_hz_s)
 
 
+def test_a_scream_wavers_where_a_siren_glides():
+    def turns_per_s(scene):
+        time_s, hz = strongest_hz(scene)
+        steps = np.sign(np.diff(hz))
+        return np.count_nonzero(np.diff(steps[steps != 0])) / time_s[-1]
+
+    screams, sirens = (
+        [turns_per_s(still(sound, seed)) for seed in range(9)]
+        for sound in ("scream", SIGNALS["wail-slow"])
+    )
+
+    assert np.median(screams) > 2 * np.median(sirens)
+
+
 def test_a_warble_rests_at_its_top():
     scene = still(SIGNALS["warble"].model_copy(update={"hold": (1, 1), "timbres": ("plain",)}), 0)
     _, hz = strongest_hz(scene)

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 
@@ -9,6 +11,7 @@ from detector.graphs.normalisation import normalise_windows
 from detector.graphs.saving import save_model
 from detector.runtime.model import Model
 from detector.training.distillation.yamnet_4_bit import yamnet_in_4_bits
+from detector.training.gated import fitting
 from detector.training.gated.fitting import GatedRecipe
 
 SMALL = {"kind": "gated", "backbone": "bundled", "channels": 8, "embedding_size": 16}
@@ -45,6 +48,18 @@ def test_neither_stage_hears_what_is_held_out(run, dataset):
     groups = [row["group"] for row in dataset.split("train").rows()]
 
     assert Model(run.model).info.provenance.trained_on(groups) == sorted(groups[1:])
+
+
+def test_another_weight_refits_neither_stage(run, recipe, dataset, tmp_path, monkeypatch):
+    folder = shutil.copytree(run.folder, tmp_path / "run")
+    monkeypatch.delattr(fitting, "fit_verifier")
+    held_out = dataset.split("train")[0]["group"]
+
+    changed = detector.train(recipe({"verifier_weight": 0.2}), folder, hold_out=held_out)
+    changed_id = Model(changed.model).content_id
+    restored = detector.train(recipe(), folder, hold_out=held_out)
+
+    assert Model(restored.model).content_id == Model(run.model).content_id != changed_id
 
 
 def test_a_streaming_network_goes_on_from_its_gate_at_another_rate(run, tiny, sound, tmp_path):
