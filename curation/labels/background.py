@@ -8,7 +8,9 @@ from curation.core.manifest import BACKGROUND
 from curation.core.spelling import folded, spelt_as
 
 USUAL_NAMES = (BACKGROUND, "other", "others")
-_NEGATION = re.compile(r"(?:no|non|not|without)[\W_]*(.+)|(.+?)[\W_]*free")
+_NOT = "(?:no|non|not|without)"
+DENIAL = re.compile(rf"(?<![a-z]){_NOT}(?![a-z])", re.IGNORECASE)  # As a word of its own.
+_NEGATION = re.compile(rf"{_NOT}[\W_]*(.+)|(.+?)[\W_]*free")
 
 
 def background_class(recipe: Mapping[str, Any], labels: Collection[str]) -> str:
@@ -16,7 +18,6 @@ def background_class(recipe: Mapping[str, Any], labels: Collection[str]) -> str:
     steps = {kind: settings for step in recipe["steps"] for kind, settings in step.items()}
     rules = steps.get("classes", {})
     names = sorted(rules or labels)
-    keys = set(map(folded, names))
     candidates = [
         spelt_as(recipe.get("background") or "", names),
         steps.get("window", {}).get("background"),
@@ -27,13 +28,14 @@ def background_class(recipe: Mapping[str, Any], labels: Collection[str]) -> str:
         ),
         *(name for name, rule in rules.items() if rule["rest"]),
         *(name for usual in USUAL_NAMES for name in names if folded(name) == usual),
-        *(name for name in names if negated(name) in keys),
+        *negations(names),
         *(name for name in names if len(names) == 2 and folded(name).startswith("negative")),
     ]
     return next(filter(None, candidates), BACKGROUND)
 
 
-def negated(label: str) -> str | None:
-    """The sound that a label such as `no_siren` or `siren-free` denies."""
-    match = _NEGATION.fullmatch(folded(label))
-    return match and (match[1] or match[2])
+def negations(labels: Collection[str]) -> list[str]:
+    """Those that deny another of them, as `NoSiren` and `siren-free` do `siren`."""
+    keys = set(map(folded, labels))
+    matches = {label: _NEGATION.fullmatch(folded(label)) for label in labels}
+    return [label for label, it in matches.items() if it and (it[1] or it[2]) in keys]

@@ -16,6 +16,7 @@ from curation.core.errors import RecipeError
 from curation.core.manifest import PARTLY_DISPUTED, Row, heard_s
 from curation.core.presence import LACKS, held_classes, presence
 from curation.core.seeds import seeded_ranks
+from curation.labels.background import DENIAL
 from curation.labels.mappings import synonyms_of
 from curation.steps.base import Context, measured_by_origin
 
@@ -39,8 +40,6 @@ _COLUMNS = [
     *("start_s", "end_s", "offset_s", "duration_s", "events", "unsure", "source_events"),
     *("licence", "background_groups", "verdict", "suggested"),
 ]
-
-_DENIAL = re.compile(r"(^|[^a-z])(no|non|not|without)([^a-z]|$)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -114,7 +113,7 @@ class BackgroundRule:
     def _names_a_sound(self, label: str) -> bool:
         """As "police_car" does of a siren, and "NoSiren" and "siren-free" do not."""
         found = self.sought.search(label)
-        is_denied = found and _DENIAL.search(label[: found.start()])
+        is_denied = found and DENIAL.search(label[: found.start()])
         return bool(found and not is_denied and not label.casefold().endswith("free"))
 
 

@@ -16,6 +16,7 @@ from scipy.special import expit, softmax
 from curation.audio import Samples
 from curation.core import InputError, abridge, suggest
 from curation.io import read_table, read_text, replacing, sha256
+from curation.labels import DENIAL, negations
 from detector.graphs.building import Builder
 from detector.graphs.foreign import ForeignModel, Output, Values, listed_labels, probe_sounds
 from detector.graphs.saving import model_path, save_model
@@ -46,7 +47,7 @@ _FITTING = {
 _LABEL_KEYS = ("labels", "id2label", "label2id", "classes", "class_names", "names")
 _RATE_KEYS = ("sample_rate", "sampling_rate", "samplerate", "sample_rate_hz", "rate_hz", "sr")
 _BACKGROUND = re.compile(r"_*(background([ _-]noise)?|others?|negative|none|nothing)_*")
-_NEGATION = re.compile(r"(no|not|non)[ _-].+|noise|silence")
+_NO_SOUND = ("noise", "silence")
 
 logger = logging.getLogger("detector")
 
@@ -194,8 +195,9 @@ def _background(classes: list[str], given: str | None) -> str | None:
             raise InputError("--background is the only label, which leaves no sound to find.")
         return None
     named = [name for name in classes if _BACKGROUND.fullmatch(name.casefold())]
-    negated = [name for name in classes if _NEGATION.fullmatch(name.casefold())]
-    return given or next((names[0] for names in (named, negated) if len(names) == 1), None)
+    vague = [name for name in classes if DENIAL.match(name) or name.casefold() in _NO_SOUND]
+    choices = named, negations(classes), vague
+    return given or next((names[0] for names in choices if len(names) == 1), None)
 
 
 def _window_samples(original: ForeignModel, rate_hz: int, window_s: float | None) -> int:

@@ -117,6 +117,10 @@ def test_any_waveform_input_gives_the_same_probabilities(imported, graph):
         (["clip", "chances"], {"output": "clip"}, "sigmoid", expit(LOGITS)),
         (["clip"], {"activation": "softmax"}, "softmax", softmax(LOGITS)),
         (["clip"], {"labels": "beep, no beep"}, "softmax", softmax(LOGITS)[:1]),
+        (["clip"], {"labels": "Beep, NoBeep"}, "softmax", softmax(LOGITS)[:1]),
+        (["clip"], {"labels": "beep, beep-free"}, "softmax", softmax(LOGITS)[:1]),
+        (["clip"], {"labels": "beep, no event"}, "softmax", softmax(LOGITS)[:1]),
+        (["clip"], {"labels": "beep, nose"}, "sigmoid", expit(LOGITS)),
         (["clip"], {"background": "beep"}, "softmax", softmax(LOGITS)[1:]),
     ],
 )
