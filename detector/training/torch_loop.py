@@ -62,7 +62,8 @@ class Task(ABC):
     def __init__(self, seed: int, device: str) -> None:
         self.seed, self.device = seed, _chosen_device(device)
         self.state: dict[str, Tensor] = {}  # All else that steps change, for the checkpoint.
-        self.autocast = torch.autocast(self.device, torch.bfloat16, _has_fast_bfloat16(self.device))
+        self.has_fast_bfloat16 = _has_fast_bfloat16(self.device)
+        self.autocast = torch.autocast(self.device, torch.bfloat16, self.has_fast_bfloat16)
 
     @abstractmethod
     def optimisers(self) -> list[Optimizer]: ...

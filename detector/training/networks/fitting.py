@@ -23,6 +23,7 @@ from detector.runtime.info import DecisionSettings, Provenance
 from detector.training.calibration import Calibration
 from detector.training.networks.e2panns import E2PannsNetwork, load_published, outputs_for
 from detector.training.networks.examples import Batches, ExampleSampler
+from detector.training.networks.muon import Float32Muon
 from detector.training.networks.streaming import StreamingNetwork, load_exported
 from detector.training.networks.targets import Batch, batch_loss, clip_targets
 from detector.training.recipe import E2Panns, Streaming, TrainingRecipe, Trial
@@ -163,7 +164,8 @@ class NetworkTask(Task):
         adam = torch.optim.AdamW(groups, rate, fused=True)
         if not matrices:
             return [adam]
-        return [adam, torch.optim.Muon(matrices, rate, decay, adjust_lr_fn="match_rms_adamw")]
+        muon = torch.optim.Muon if self.has_fast_bfloat16 else Float32Muon
+        return [adam, muon(matrices, rate, decay, adjust_lr_fn="match_rms_adamw")]
 
     def rate_share(self, step: int) -> float:
         done = step / self.steps
