@@ -62,7 +62,7 @@ class Task(ABC):
     def __init__(self, seed: int, device: str) -> None:
         self.seed, self.device = seed, _chosen_device(device)
         self.state: dict[str, Tensor] = {}  # All else that steps change, for the checkpoint.
-        self.has_fast_bfloat16 = _has_fast_bfloat16(self.device)
+        self.has_fast_bfloat16 = has_fast_bfloat16(self.device)
         self.autocast = torch.autocast(self.device, torch.bfloat16, self.has_fast_bfloat16)
 
     @abstractmethod
@@ -238,7 +238,7 @@ def _chosen_device(device: str) -> str:
     return "cuda" if device != "cpu" and torch.cuda.is_available() else "cpu"
 
 
-def _has_fast_bfloat16(device: str) -> bool:
+def has_fast_bfloat16(device: str) -> bool:
     if device == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

@@ -21,6 +21,7 @@ from detector.training.distillation.network import Convolution, Network, embed, 
 from detector.training.distillation.pruning import pruned
 from detector.training.distillation.quantisation import quantised_tail, unpacked
 from detector.training.distillation.windows import Windows
+from detector.training.torch_loop import has_fast_bfloat16
 
 WIDTHS = (384, 384, 384, 384, 384, 384, 448)  # YAMNet's are six of 512, and 1,024.
 FITTING_WINDOWS = 4_096  # Pruning and quantisation need only covariances.
@@ -112,7 +113,7 @@ def distilled(
         cycle_momentum=False,
     )
     for batch in tqdm(batches, "Training", disable=None):
-        with torch.enable_grad(), torch.autocast("cpu", torch.bfloat16):
+        with torch.enable_grad(), torch.autocast("cpu", torch.bfloat16, has_fast_bfloat16("cpu")):
             values, wanted = embed(changed(), stem_output[batch]).float(), targets[batch]
             loss = ((values - wanted).square().sum(1) / (wanted.square().sum(1) + 1)).mean()
         loss.backward()  # type: ignore[no-untyped-call]
