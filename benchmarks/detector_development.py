@@ -40,6 +40,7 @@ MOVING = SceneRanges(duration_s=4, partial_share=0, closest_m=(10, 200))
 NOT_SIRENS = re.compile(r"web_(469|470|471)|game_(074|082|142|143|346|347|348|349|350)")
 # A game's air horns come from a siren's loudspeaker, so either answer is fair.
 EITHER = ("other", "game")
+TRAINED_ON = ("siren", "freesound")
 
 Clips = dict[str, list[Samples]]
 
@@ -52,7 +53,7 @@ def clips(data: Path) -> tuple[Clips, Clips]:
     """Sirens and other sounds, by kind."""
     sirens, others = defaultdict(list), defaultdict(list)
     for row in rows_of(data / "development/clips.csv"):
-        if NOT_SIRENS.search(row["path"]) or (row["label"], row["kind"]) == EITHER:
+        if NOT_SIRENS.search(row["path"]) or (row["label"], row["kind"]) in (EITHER, TRAINED_ON):
             continue
         samples = read(data / "development" / row["path"])
         if row["label"] == "siren":
@@ -69,13 +70,14 @@ def clips(data: Path) -> tuple[Clips, Clips]:
     ]
     sirens["loops, moving, in noise"] = list(in_noise(moved, others["street"]))
     sirens["recorded, in noise"] = list(in_noise(2 * sirens["recorded"], others["street"]))
+    others["voices, in noise"] = list(in_noise(others["voices"], others["street"]))
     return sirens, others
 
 
-def in_noise(sirens: list[Samples], backgrounds: list[Samples]) -> Iterator[Samples]:
+def in_noise(sounds: list[Samples], backgrounds: list[Samples]) -> Iterator[Samples]:
     rng = rng_for(0, "noise")
-    for siren in sirens:
-        excerpt = looped(siren, int(rng.integers(max(1, len(siren) - EXCERPT))), EXCERPT)
+    for sound in sounds:
+        excerpt = looped(sound, int(rng.integers(max(1, len(sound) - EXCERPT))), EXCERPT)
         background = looped(backgrounds[rng.integers(len(backgrounds))], 0, EXCERPT)
         yield mix_at_snr(excerpt, background, rng.uniform(*SNR_DB), None, RATE_HZ).samples
 

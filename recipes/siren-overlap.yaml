@@ -11,8 +11,9 @@ sources:
   - table: {name: development, path: corpora/development/clips.csv, columns: {start_s: null}}
   - table: {name: street, path: corpora/street/clips.csv}
   - folder: {name: ambience, path: corpora/ambience, group: file}
+  - table: {name: gathered-ambience, path: out/siren-sounds-audio/ambience.csv}
   - table: {name: effects, path: out/siren-sounds-audio/effects.csv}
   - table: {name: games, path: out/siren-sounds-audio/games.csv}
-  - table: {name: game-sirens, path: out/siren-sounds-audio/sirens.csv}
+  - table: {name: gathered-sirens, path: out/siren-sounds-audio/sirens.csv}
 steps:
   - dedupe

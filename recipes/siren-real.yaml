@@ -11,6 +11,7 @@ steps:
   - filter:  # The siren-overlap recipe finds that these share audio with fold 2.
       column: group
       drop: ["freesound:102305", "freesound:197318", "freesound:203128"]
+  - filter: {column: group, drop: ["freesound:17615"]}  # A dog, with a siren behind it.
   - classes:
       siren: {any: ["urbansound8k:siren", "esc50:siren"]}
       other: {rest: true}

@@ -7,8 +7,8 @@ audio: {rate_hz: 16000}
 sources:
   - synth: &near
       name: near
-      count: 5760
-      look_alikes: 2520
+      count: 6048
+      look_alikes: 3360
       duration_s: 6
       partial_share: 0.3
       rough_share: 0.4
@@ -23,16 +23,19 @@ sources:
         fr-fire, fr-ambulance, nl, nl-fast, jp-ambulance, hi-lo, any-two-tone, any-two-tone,
         nasal-two-tone, nasal-two-tone, nasal-two-tone, nasal-two-tone, nasal-two-tone,
         nasal-two-tone, civil-defence, civil-defence, civil-defence, warble, mechanical, hi-lo,
+        it-ambulance, it-ambulance, it-police, de, nl, jp-ambulance, fast-two-tone, fast-two-tone,
+        fast-two-tone, narrow-hi-lo, three-tone, whoop, wail, wail-slow, yelp,
       ]
       look_alike_kinds: [
         horn, horn, air-horn, beeper, alarm, bell, melody, melody, melody, engine, call, call, call,
-        whine, run-down, hum, howl, squeal, traction, tram, tram,
+        whine, run-down, hum, howl, squeal, traction, tram, tram, howl, howl, engine, traction,
+        scream, scream, scream,
       ]
   - synth:
       <<: *near
       name: far
       count: 1920
-      look_alikes: 840
+      look_alikes: 1200
       speed_m_s: [0, 20]
       closest_m: [60, 400]
       reverb_share: 1

@@ -40,7 +40,7 @@ SOUND_FONT = "usr/share/sounds/sf2/FluidR3_GM.sf2"
 MELODIC_PROGRAMS = range(115)  # General MIDI's later ones are drums and effects.
 SCALES = ([0, 2, 4, 5, 7, 9, 11], [0, 2, 3, 5, 7, 8, 10], [0, 3, 5, 6, 7, 10])
 # These hold sirens, or may.
-LEFT_OUT = re.compile(r"FireStation|Health|firetruck|suddendeath")
+LEFT_OUT = re.compile(r"FireStation|Health|firetruck|suddendeath|distant_cars")
 # Where a sound begins, inside a game's archive.
 PACKED_SOUND = re.compile(rb"OggS\x00\x02|RIFF....WAVE", re.DOTALL)
 ARCHIVES = (".rcc", ".cat")
@@ -79,6 +79,15 @@ PACKAGES = [
     Package("openttd-opensfx", "games", "CC BY-SA 3.0"),
     Package("simutrans-pak64", "games", "Artistic-1.0"),
     Package("gcompris-qt-data", "players", "GPL-3+, CC BY-SA, CC BY or CC0", "instrum|_music"),
+    Package("lmms-common", "effects", "GPL-2+", "/(effects|instruments|misc|stringsnpads)/"),
+    Package("qabcs-data", "effects", "GPL-3+", "/noises/"),
+    Package("searchandrescue-data", "effects", "GPL-2+", "/sounds/"),
+    Package("etw-data", "games", "GPL-2+", "/(crowd|intro|snd)/"),
+    Package("megaglest-data", "games", "CC BY-SA 3.0", "/techs/(?!.*/music/)", 700),
+    Package("planetblupi-common", "games", "GPL-3+", "/sound/en/"),
+    Package("wesnoth-1.16-data", "games", "GPL-2+", "/sounds/"),
+    Package("megaglest-data", "ambience", "CC BY-SA 3.0", "/tilesets/"),
+    Package("redeclipse-data", "ambience", "CC BY-SA 3.0 or CC BY 3.0", "/ambience/"),
 ]
 # Each file is one siren, and sometimes an air horn.
 SIRENS = [
@@ -122,9 +131,20 @@ def recordings(corpora: Path) -> Iterator[Recording]:
         for path in files_of(package):
             name = f"{package.name.partition('-')[0]}-{path.stem.lower()}"
             yield package.label, name, package.licence, read(path)
+    yield from freesound_sirens(corpora / "development")
     for program in MELODIC_PROGRAMS:
         name = f"program-{program}"
         yield "solos", name, "MIT", sometimes_distant(played(tune(program)), name)
+
+
+def freesound_sirens(folder: Path) -> Iterator[Recording]:
+    """The development set's only sirens with stated terms, a recording's clips end to end."""
+    clips = defaultdict(list)
+    for row in csv.DictReader((folder / "clips.csv").read_text().splitlines()):
+        if (row["label"], row["kind"]) == ("siren", "freesound"):
+            clips[row["group"].partition(":")[2], row["terms"]].append(read(folder / row["path"]))
+    for (name, licence), parts in clips.items():
+        yield "sirens", name, licence, np.concatenate(parts)
 
 
 def files_of(package: Package) -> list[Path]:

@@ -21,9 +21,9 @@ SIREN_LABELS = (
     "Civil defense siren",
 )
 YAMNET_SHIFT = 4.0  # No siren is all six at once, so their mean log-odds are low even for one.
-WEIGHTS = (0.8, 0.2)
-SHIFT = 1.6  # Smoothing lowers peaks. With this it finds as many sirens as the bundled model.
-SMOOTHING_S, RELEASE_S = 2.0, 0.5
+WEIGHTS = (0.9, 0.1)
+SHIFT = 0.4  # Smoothing lowers peaks. With this it finds as many sirens as the bundled model.
+SMOOTHING_S, RELEASE_S = 0.5, 1.0
 
 
 def siren_ensemble(yamnet: Model, small: Model | None = None, *, threads: int = 1) -> Model:

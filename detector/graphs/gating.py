@@ -17,7 +17,7 @@ from detector.runtime.model import Model
 # In the gate's frames.
 OPEN_FRAMES = 6  # It stays open so long after its last high score.
 VERIFY_EVERY = 3
-GATE_FRAMES, VERIFIER_FRAMES = 3, 2 * VERIFY_EVERY  # Over which each one's log-odds are averaged.
+GATE_FRAMES, VERIFIER_FRAMES = 2, 2 * VERIFY_EVERY  # Over which each one's log-odds are averaged.
 # The gate is often sure of sounds that it has never met, so its say has a limit.
 GATE_LOG_ODDS = (-8.0, 5.0)
 CLOSED_LOG_ODDS = -3.0  # Stands in for a verifier that did not run.

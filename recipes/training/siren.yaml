@@ -5,7 +5,8 @@ model:
   kind: gated
   band_hz: [240, 3400]
   dynamics: false
-  opens_at: 0.015
+  opens_at: 0.01
+  verifier_weight: 0.55
   backbone_labels:
     siren: [
       Siren, Emergency vehicle, Police car (siren), Ambulance (siren),
@@ -32,14 +33,14 @@ draw:
     late_share: 0.3
     background: {snr_db: [-4, 20], probability: 0.7}
   - label: siren
-    source: [sesa, game-sirens]
-    share: 6
+    source: [sesa, gathered-sirens]
+    share: 7
     speed: [0.8, 1.25]
     late_share: 0.2
     background: {snr_db: [-10, 15], probability: 0.8}
   - label: other
     source: [near, far]
-    share: 14
+    share: 16
     speed: [0.85, 1.18]
     late_share: 0.2
     background: {snr_db: [-14, 20], probability: 0.9}
@@ -56,7 +57,7 @@ draw:
     background: {snr_db: [-12, 20], probability: 0.7}
   - label: other
     source: [esc50, sesa, effects, games, speech, cries]
-    share: 17
+    share: 18
     speed: [0.65, 1.5]
     late_share: 0.1
     background: {snr_db: [-12, 20], probability: 0.65}
@@ -65,7 +66,7 @@ draw:
     speed: [0.85, 1.18]
     late_share: 0.5
     background: {probability: 0.5}
-  - {source: ambience, share: 6, speed: [0.6, 1.6]}
+  - {source: ambience, share: 8, speed: [0.6, 1.6]}
 backgrounds: {label: other, source: [urbansound8k, ambience, speech]}
 distractors: [{source: horns, snr_db: [-6, 10], probability: 0.06}]
 augment:
@@ -73,9 +74,9 @@ augment:
   - saturate: {probability: 0.08}
 hard_negatives: 10
 steps: 18000
-validate_every: 1500
+validate_every: 2000
 learning_rate: 0.004
-false_alarm_cost: 5  # A third of the validation clips are sirens, and far fewer sounds are.
+false_alarm_cost: 3  # A third of the validation clips are sirens, and far fewer sounds are.
 # The lag that training measures is for faint sirens, and would start a loud one's event too soon.
-decision: {smoothing_frames: 1, onset_lag_s: 0.5}
+decision: {smoothing_frames: 1, release_frames: 10, onset_lag_s: 0.5}
 report: none  # benchmarks/detector.py measures it.

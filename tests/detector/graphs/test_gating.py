@@ -56,7 +56,7 @@ def test_the_verifier_hears_the_window_that_ends_with_its_frame(model):
     """The gate is a frame late, and so opens in the frame that ends at 1.2 s."""
     found = log_odds(model, scene(3, ("beep", 1, 3), amplitude=0.5))
 
-    gate = (2 * -8 + logit(0.5)) / 3
+    gate = (-8 + logit(0.5)) / 2
     verifier = (-3 + 10 * 0.5**2 / 2 * 0.2 * RATE_HZ / WINDOW) / 2
     assert found[10:12] == pytest.approx(
         [0.25 * -8 + 0.75 * -3, 0.25 * gate + 0.75 * verifier], abs=0.01
