@@ -61,7 +61,7 @@ def engine(model: Model, samples: Samples, rate_hz: int, real_time: bool = False
 
 
 def network_alone(model: Model, samples: Samples) -> float:
-    """Paced, with no capture, resampling or decision: the least that listening could cost."""
+    """Paced, a frame at a time, with no capture, resampling or decision."""
     hop, state = model.info.hop_samples, model.initial_state()
     for start in range(0, len(samples) - hop + 1, hop):
         time.sleep(hop / model.info.rate_hz)
